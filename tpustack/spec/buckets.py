@@ -1,0 +1,57 @@
+"""The `tpustack:buckets` section."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+
+from tpustack.spec.fields import Model, matching
+
+WORKSPACE = "/workspace"
+"""Where a job's code is unpacked."""
+
+_TAKEN = (WORKSPACE, "/bin", "/dev", "/etc", "/lib", "/proc", "/sys", "/usr")
+
+
+def _check_mount(path: str) -> str:
+    path = path.rstrip("/")
+    if any(path == taken or path.startswith(taken + "/") for taken in _TAKEN):
+        raise ValueError(f"jobs need {path} for themselves. Mount the bucket elsewhere.")
+    return path
+
+
+_BucketName = Annotated[
+    str,
+    BeforeValidator(lambda name: str(name).strip().removeprefix("gs://").rstrip("/")),
+    matching(
+        r"(?=.{3,222}$)[a-z0-9][a-z0-9_-]{0,62}(\.[a-z0-9_-]{1,63})*(?<=[a-z0-9])",
+        "a bucket's name: 3 to 63 lower-case letters, digits, hyphens and underscores",
+    ),
+]
+_Mount = Annotated[
+    str, matching(r"(/(?!\.\.?(/|$))[\w.-]+)+/?", "an absolute path such as /data"), AfterValidator(_check_mount)
+]
+
+
+class BucketSpec(Model):
+    existing: bool = False
+    """The stack only grants access to an existing bucket, and never changes or deletes it."""
+    name: _BucketName | None = Field(None, validate_default=True)
+    location: str | None = None
+    mount: _Mount | None = None
+    read_only: bool = False
+    force_destroy: bool = False
+    """Lets Pulumi delete the bucket and all that it holds."""
+
+    @field_validator("name")
+    @classmethod
+    def _names_what_exists(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name is None and info.data.get("existing"):
+            raise ValueError("an existing bucket needs its name.")
+        return name
+
+    @field_validator("location", "force_destroy")
+    @classmethod
+    def _is_ours_to_set(cls, value: object, info: ValidationInfo) -> object:
+        if value and info.data.get("existing"):
+            raise ValueError("the stack does not manage an existing bucket. Remove this key.")
+        return value

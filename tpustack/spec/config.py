@@ -1,0 +1,93 @@
+"""From Pulumi's config keys to a valid stack. `check` and `pulumi up` both come through here."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from tpustack.spec.errors import InputError, suggest
+from tpustack.spec.problems import KeyPath, Problem, problems_in
+from tpustack.spec.rules import broken_rules
+from tpustack.spec.stack import StackSpec
+
+_GCP_KEYS = ("project", "zone", "region")
+_SECTIONS = [key for key in StackSpec.model_fields if key not in _GCP_KEYS]
+_NAMED_ENTRIES: tuple[KeyPath, ...] = (("cluster", "pools"), ("cluster", "cpuPools"), ("teams",), ("buckets",))
+
+
+def parse_config(config: Mapping[str, Any], stack_name: str, source: str) -> StackSpec:
+    """The stack that `config` describes. Raises one error that lists every problem, with `source` before each."""
+    data: dict[str, Any] = {"name": stack_name}
+    problems: list[Problem] = []
+    for full_key, value in config.items():
+        namespace, _, key = full_key.rpartition(":")
+        # Pulumi puts a bare key in the project's namespace.
+        ours = namespace in ("tpustack", "")
+        if (ours and key in _SECTIONS) or (namespace == "gcp" and key in _GCP_KEYS):
+            data[key] = value
+        elif ours or (key in _SECTIONS and "tpu" in namespace.lower()):
+            known = [_config_key(key) for key in (*_SECTIONS, *_GCP_KEYS)]
+            advice = f"Did you mean gcp:{key}?" if key in _GCP_KEYS else suggest(f"tpustack:{key}", known)
+            problems.append(Problem((f"{namespace or 'tpustack'}:{key}",), f"unknown key. {advice}"))
+
+    data = _without_blanks(data, ())
+    try:
+        stack = StackSpec.model_validate(data)
+    except ValidationError as error:
+        invalid = problems_in(error, StackSpec)
+        problems += invalid + _broken_rules_of_the_rest(data, invalid)
+    else:
+        problems += broken_rules(stack)
+        if not problems:
+            return stack
+    raise InputError("\n".join(describe(problems, source)))
+
+
+def describe(problems: Iterable[Problem], source: str) -> list[str]:
+    return [
+        f"{source}: {'.'.join([_config_key(str(path[0])), *map(str, path[1:])])}: {message}"
+        for path, message in problems
+    ]
+
+
+def _config_key(key: str) -> str:
+    return key if ":" in key else f"gcp:{key}" if key in _GCP_KEYS else f"tpustack:{key}"
+
+
+def _without_blanks(value: Any, path: KeyPath) -> Any:
+    """A key with nothing after it is unset, but a team or bucket that is only named still exists."""
+    if not isinstance(value, dict):
+        return value.strip() if isinstance(value, str) else value
+    return {
+        key: {} if item in (None, "") else _without_blanks(item, (*path, key))
+        for key, item in value.items()
+        if item not in (None, "") or path in _NAMED_ENTRIES
+    }
+
+
+def _broken_rules_of_the_rest(data: dict[str, Any], invalid: list[Problem]) -> list[Problem]:
+    """Sets the invalid parts aside, so that one run also reports what is wrong between the others."""
+    set_aside = {_part_holding(problem.path) for problem in invalid}
+    for path in set_aside:
+        parent = data
+        for key in path[:-1]:
+            parent = parent.get(str(key), {})
+        parent.pop(str(path[-1]), None)
+    try:
+        rest = StackSpec.model_validate({"name": "unknown", "project": "unknown"} | data)
+    except ValidationError:
+        return []
+
+    def is_knock_on(path: KeyPath) -> bool:
+        # A team's slices name a pool, which may be among the parts set aside.
+        subject = ("cluster", "pools", path[-1]) if path[0] == "teams" else path
+        return any(subject[: len(part)] == part for part in set_aside)
+
+    return [problem for problem in broken_rules(rest) if not is_knock_on(problem.path)]
+
+
+def _part_holding(path: KeyPath) -> KeyPath:
+    for entries in _NAMED_ENTRIES:
+        if path[: len(entries)] == entries:
+            return path[: len(entries) + 1]
+    return path[:2] if path[0] == "cluster" else path[:1]

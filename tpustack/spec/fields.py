@@ -1,0 +1,93 @@
+"""The base model and the field types that the stack file, the outputs and a job share."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
+from pydantic.alias_generators import to_camel
+
+from tpustack.spec.machines import Machine, parse_cpu_machine
+from tpustack.spec.shapes import Shape, parse_shape
+
+T = TypeVar("T")
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Model(BaseModel):
+    """camelCase in files, snake_case in Python. An unknown key is an error."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    """Like pydantic's `pattern`, with an error that people can read."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not {expected}.")
+        return text
+
+    return AfterValidator(check)
+
+
+def parse_duration(text: str) -> timedelta:
+    spelling = text.lower().replace(" ", "")
+    if not re.fullmatch(r"([0-9]{1,6}[smhd]){1,4}", spelling):
+        raise ValueError(f"{text!r} is not a duration such as 90s, 30m, 1h30m or 2d.")
+    seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"([0-9]+)(.)", spelling))
+    if not seconds:
+        raise ValueError("a duration must be longer than zero.")
+    return timedelta(seconds=seconds)
+
+
+def region_of(zone: str) -> str:
+    return zone.rpartition("-")[0]
+
+
+def _parsed_by(parse: Callable[[str], T], kind: type[T]) -> PlainValidator:
+    return PlainValidator(
+        lambda value: value if isinstance(value, kind) else parse(str(value)), json_schema_input_type=str
+    )
+
+
+def _as_choice(value: Any) -> Any:
+    return re.sub(r"[_ ]", "-", value.strip().lower()) if isinstance(value, str) else value
+
+
+Choice = BeforeValidator(_as_choice)
+"""Lets `Flex_Start` mean `flex-start`."""
+
+_NAME = PlainSerializer(lambda value: value.name, return_type=str)
+_REGION = r"[a-z]+-[a-z]+[0-9]+"
+
+Tpu = Annotated[Shape, _parsed_by(parse_shape, Shape), _NAME]
+CpuMachine = Annotated[Machine, _parsed_by(parse_cpu_machine, Machine), _NAME]
+Duration = Annotated[
+    timedelta,
+    _parsed_by(parse_duration, timedelta),
+    PlainSerializer(lambda value: f"{int(value.total_seconds())}s", return_type=str),
+]
+Key = Annotated[
+    str,
+    matching(
+        r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?",
+        "a name: up to 30 lower-case letters, digits and inner hyphens, starting with a letter",
+    ),
+]
+Region = Annotated[str, Choice, matching(_REGION, "a region such as us-east5")]
+Zone = Annotated[str, Choice, matching(_REGION + r"-([a-z]|ai[0-9]+[a-z])", "a zone such as us-east5-b")]
+ProjectId = Annotated[
+    str, matching(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]{4,28}[a-z0-9]", "a project ID such as acme-ml (not its number)")
+]
+Image = Annotated[str, matching(r"[a-zA-Z0-9][\w.:/@-]*", "a container image such as python:3.13")]

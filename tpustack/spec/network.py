@@ -1,0 +1,24 @@
+"""The `tpustack:network` section: address ranges that do not depend on the pools."""
+
+from ipaddress import IPv4Network
+
+from tpustack.spec.fields import Model
+
+_ADDRESSES_GOOGLE_KEEPS = 4
+
+
+class NetworkSpec(Model):
+    """Moving a range replaces the cluster, so the defaults hold twice the nodes that GKE allows."""
+
+    nodes: IPv4Network = IPv4Network("10.0.0.0/17")
+    pods: IPv4Network = IPv4Network("10.64.0.0/11")
+    services: IPv4Network = IPv4Network("10.1.0.0/18")
+
+    @property
+    def max_nodes(self) -> int:
+        return self.nodes.num_addresses - _ADDRESSES_GOOGLE_KEEPS
+
+
+def pod_addresses_per_node(max_pods: int) -> int:
+    """The block that GKE gives a node: twice its pods, rounded up to a power of two."""
+    return 1 << (2 * max_pods - 1).bit_length()

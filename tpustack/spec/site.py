@@ -1,0 +1,99 @@
+"""Every name that a stack derives. They are stored in users' state, so a change here replaces resources."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from tpustack.spec.shapes import Shape
+
+POOL_LABEL = "tpustack/pool"
+TEAM_LABEL = "tpustack/team"
+COHORT = "tpustack"
+LOCAL_QUEUE = "jobs"
+OUTPUTS_OBJECT = "outputs.json"
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a stack lives, and what sets its names apart from its neighbours' in the project."""
+
+    name: str
+    project: str
+    region: str
+
+    @property
+    def prefix(self) -> str:
+        """The name of the cluster, the network and the image repository."""
+        return _fit(f"tpustack-{self.name}", 40)
+
+    @property
+    def node_account(self) -> str:
+        return _fit(f"tpustack-{self.name}-nodes", 30)
+
+    @property
+    def job_account(self) -> str:
+        """Workload Identity treats equal names in two clusters as one identity, so the stack is in it."""
+        return self.prefix
+
+    @property
+    def member_role(self) -> str:
+        return f"{self.prefix}-member".replace("-", "_")
+
+    @property
+    def workload_pool(self) -> str:
+        domain, _, project = self.project.rpartition(":")
+        return f"{project}.{domain}.svc.id.goog" if domain else f"{project}.svc.id.goog"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"tpustack-stack": _fit(self.name, 63)}
+
+    @property
+    def outputs_bucket(self) -> str:
+        return self._bucket("outputs")
+
+    def job_bucket(self, team: str) -> str:
+        return self._bucket(team, "jobs")
+
+    def data_bucket(self, key: str) -> str:
+        return self._bucket(key, kind="data")
+
+    def workload_policy(self, pool: str, tpu: Shape) -> str | None:
+        if not tpu.needs_workload_policy:
+            return None
+        return _hashed(f"tpustack-{self.name}-{pool}-{tpu.topology}", 63, self.name, pool, tpu.topology)
+
+    def job_principal(self, project_number: str, team: str) -> str:
+        """The IAM member that a team's jobs run as."""
+        return (
+            f"principal://iam.googleapis.com/projects/{project_number}/locations/global"
+            f"/workloadIdentityPools/{self.workload_pool}/subject/ns/{namespace(team)}/sa/{self.job_account}"
+        )
+
+    def _bucket(self, *purpose: str, kind: str = "own") -> str:
+        # Bucket names are global, and hyphens alone cannot keep "a-b", "c" apart from "a", "b-c".
+        parts = (self.project, self.name, *purpose)
+        readable = re.sub(r"g[o0]{2}g", "g", _slug("-".join(parts)))  # Cloud Storage bans Google's own name.
+        return _hashed(readable, 63, kind, *parts)
+
+
+def namespace(team: str) -> str:
+    return f"team-{team}"
+
+
+def node_pool(pool: str, index: int) -> str:
+    return f"{pool}-{index}"
+
+
+def _fit(name: str, limit: int) -> str:
+    """`name` if it is a legal resource name, and otherwise a legal one that no other name maps to."""
+    return name if len(name) <= limit and name == _slug(name) else _hashed(name, limit, name)
+
+
+def _hashed(readable: str, limit: int, *identity: str) -> str:
+    digest = hashlib.sha256("\0".join(identity).encode()).hexdigest()[:6]
+    return f"{_slug(readable)[: limit - len(digest) - 1].rstrip('-')}-{digest}".lstrip("-")
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
