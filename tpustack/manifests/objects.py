@@ -1,0 +1,27 @@
+"""What all Kubernetes objects have in common."""
+
+from typing import Any
+
+Manifest = dict[str, Any]
+
+
+def literal(text: str) -> str:
+    """Kubernetes expands $(NAME) and halves $$ in commands, arguments and variables. This undoes that."""
+    return text.replace("$", "$$")
+
+
+def count(thousandths: int) -> str:
+    """CPUs or chips as Kubernetes writes them back. Any other spelling shows as a change in the next preview."""
+    return _canonical(thousandths, 1000, ("m", "", "k", "M"))
+
+
+def size(mib: int) -> str:
+    return _canonical(mib, 1024, ("Mi", "Gi", "Ti", "Pi"))
+
+
+def _canonical(amount: int, step: int, suffixes: tuple[str, ...]) -> str:
+    if amount == 0:
+        return "0"
+    if amount % step or len(suffixes) == 1:
+        return f"{amount}{suffixes[0]}"
+    return _canonical(amount // step, step, suffixes[1:])
