@@ -1,0 +1,51 @@
+"""Pulumi components for a Cloud TPU platform. `TpuPlatform` composes the others, and each also works alone."""
+
+from pulumi_tpustack.apis import ProjectApis, ProjectApisArgs
+from pulumi_tpustack.bucket import Bucket, BucketArgs, Grant
+from pulumi_tpustack.cluster import Cluster, ClusterArgs
+from pulumi_tpustack.config import read_stack
+from pulumi_tpustack.controllers import Controllers, ControllersArgs
+from pulumi_tpustack.cpu_pool import CpuPool, CpuPoolArgs
+from pulumi_tpustack.member_access import MemberAccess, MemberAccessArgs
+from pulumi_tpustack.network import Network, NetworkArgs
+from pulumi_tpustack.node_account import NodeAccount, NodeAccountArgs
+from pulumi_tpustack.node_pool import ClusterRef
+from pulumi_tpustack.platform import TpuPlatform
+from pulumi_tpustack.published_outputs import PublishedOutputs, PublishedOutputsArgs
+from pulumi_tpustack.queues import Queues, QueuesArgs
+from pulumi_tpustack.registry import Registry, RegistryArgs
+from pulumi_tpustack.team import Team, TeamArgs
+from pulumi_tpustack.tpu_pool import TpuPool, TpuPoolArgs
+
+__all__ = [
+    "Bucket",
+    "BucketArgs",
+    "Cluster",
+    "ClusterArgs",
+    "ClusterRef",
+    "Controllers",
+    "ControllersArgs",
+    "CpuPool",
+    "CpuPoolArgs",
+    "Grant",
+    "MemberAccess",
+    "MemberAccessArgs",
+    "Network",
+    "NetworkArgs",
+    "NodeAccount",
+    "NodeAccountArgs",
+    "ProjectApis",
+    "ProjectApisArgs",
+    "PublishedOutputs",
+    "PublishedOutputsArgs",
+    "Queues",
+    "QueuesArgs",
+    "Registry",
+    "RegistryArgs",
+    "Team",
+    "TeamArgs",
+    "TpuPlatform",
+    "TpuPool",
+    "TpuPoolArgs",
+    "read_stack",
+]

@@ -1,0 +1,34 @@
+"""Reads the stack file through Pulumi's config."""
+
+import json
+from typing import Any
+
+import pulumi
+from pulumi.runtime.config import CONFIG, get_config_env
+
+from tpustack.spec.advice import advice
+from tpustack.spec.config import describe, parse_config
+from tpustack.spec.errors import InputError
+from tpustack.spec.stack import StackSpec
+
+
+def read_stack() -> StackSpec:
+    """The current stack's settings. Call it first: it ends the program with every error that they hold."""
+    # pulumi.Config cannot list keys, so through it a misspelt section would silently delete what it held.
+    config = {key: _decoded(value) for key, value in (get_config_env() | CONFIG.get()).items()}
+    source = f"Pulumi.{pulumi.get_stack()}.yaml"
+    try:
+        stack = parse_config(config, pulumi.get_stack(), source)
+    except InputError as error:
+        raise pulumi.RunError(str(error)) from None
+    for line in describe(advice(stack), source):
+        pulumi.warn(line)
+    return stack
+
+
+def _decoded(value: Any) -> Any:
+    """The engine hands a mapping or a list over as JSON text."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+    except ValueError:
+        return value

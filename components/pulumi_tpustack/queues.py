@@ -1,0 +1,34 @@
+from dataclasses import dataclass
+
+import pulumi
+
+from pulumi_tpustack.component import Component
+from pulumi_tpustack.kubernetes_object import KubernetesObject
+from tpustack.manifests import queues
+from tpustack.spec.cluster import ClusterSpec
+from tpustack.spec.outputs import PRIORITIES
+from tpustack.spec.quota import Quota
+from tpustack.spec.site import Site
+
+
+@dataclass(frozen=True)
+class QueuesArgs:
+    site: Site
+    cluster: ClusterSpec
+    unassigned: dict[str, Quota]
+    """By pool: what no team is guaranteed, and any may use."""
+
+
+class Queues(Component):
+    """What all teams' queues share: a flavor for each pool, the priorities, and the unassigned quota."""
+
+    def __init__(self, name: str, args: QueuesArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("Queues", name, opts)
+        flavors = [
+            KubernetesObject(f"{name}/{key}", queues.flavor(args.site, key, pool), self._child())
+            for key, pool in args.cluster.all_pools.items()
+        ]
+        for priority, value in PRIORITIES.items():
+            KubernetesObject(f"{name}/{priority}", queues.priority_class(priority, value), self._child())
+        KubernetesObject(name, queues.cohort(args.unassigned), self._child(depends_on=flavors))
+        self.register_outputs({})

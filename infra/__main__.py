@@ -1,0 +1,3 @@
+from pulumi_tpustack import TpuPlatform, read_stack
+
+TpuPlatform("platform", read_stack()).export()
