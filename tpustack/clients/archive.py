@@ -1,0 +1,99 @@
+"""A script directory as a tar stream that depends only on its content, so that its hash can name it."""
+
+import gzip
+import hashlib
+import os
+import tarfile
+from collections import Counter
+from pathlib import Path
+from typing import IO, cast
+
+from tpustack.clients.ignores import included_paths
+from tpustack.spec.errors import InputError
+
+MAX_BYTES = 4 << 30
+
+_MTIME = 946684800  # Fixed, and after 1980, before which Python cannot build a wheel from a file.
+
+
+class _HashingWriter:
+    def __init__(self, sink: gzip.GzipFile | None) -> None:
+        self.digest, self._sink = hashlib.sha256(), sink
+
+    def write(self, data: bytes) -> None:
+        self.digest.update(data)
+        if self._sink:
+            self._sink.write(data)
+
+
+class Archive:
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise InputError(f"--script-dir: {root} is not a directory.")
+        self._root = root.resolve()
+        try:
+            self._members = [self._member(entry) for entry in included_paths(root)]
+        except OSError as error:
+            raise _unreadable(error) from None
+        self.files = sum(not member.isdir() for member in self._members)
+        self.size = sum(member.size for member in self._members)
+        if self.size > MAX_BYTES:
+            raise InputError(
+                f"--script-dir: {root} holds {self.size / 2**30:.1f} GiB, and the limit is {MAX_BYTES >> 30}. "
+                f"The largest part is {self._largest_part()}: list it in .tpustackignore, and keep data in a bucket."
+            )
+
+    def sha256(self) -> str:
+        return self._write(None)
+
+    def compress(self, into: IO[bytes]) -> str:
+        """Returns the hash of what it wrote, which is not an earlier `sha256()` if a file has changed since."""
+        with gzip.GzipFile(filename="", fileobj=into, mode="wb", compresslevel=1, mtime=0) as sink:
+            return self._write(sink)
+
+    def dangling_links(self) -> list[str]:
+        """The links that lead out of the directory, and so to nothing in a job."""
+        return [
+            member.name
+            for member in self._members
+            if member.issym()
+            and (member.linkname.startswith("/") or not (self._root / member.name).resolve().is_relative_to(self._root))
+        ]
+
+    def _write(self, sink: gzip.GzipFile | None) -> str:
+        writer = _HashingWriter(sink)
+        try:
+            with tarfile.open(fileobj=cast(IO[bytes], writer), mode="w|", bufsize=1 << 16) as tar:
+                for member in self._members:
+                    if member.isfile():
+                        with (self._root / member.name).open("rb") as content:
+                            member.size = os.fstat(content.fileno()).st_size
+                            tar.addfile(member, content)
+                    else:
+                        tar.addfile(member)
+        except OSError as error:
+            raise _unreadable(error) from None
+        return writer.digest.hexdigest()
+
+    def _member(self, entry: os.DirEntry[str]) -> tarfile.TarInfo:
+        member = tarfile.TarInfo(Path(entry.path).relative_to(self._root).as_posix())
+        # Open to all, since the job's image may run as any user. Nobody else is in its pod.
+        member.mtime, member.mode = _MTIME, 0o777
+        if entry.is_symlink():
+            member.type, member.linkname = tarfile.SYMTYPE, str(Path(entry.path).readlink())
+        elif entry.is_dir():
+            member.type = tarfile.DIRTYPE
+        else:
+            member.size = entry.stat().st_size
+            member.mode = 0o777 if entry.stat().st_mode & 0o100 else 0o666
+        return member
+
+    def _largest_part(self) -> str:
+        sizes: Counter[str] = Counter()
+        for member in self._members:
+            sizes[member.name.partition("/")[0]] += member.size
+        return sizes.most_common(1)[0][0]
+
+
+def _unreadable(error: OSError) -> InputError:
+    return InputError(f"cannot pack {error.filename or 'the script directory'}: {error.strerror or error}.")

@@ -1,0 +1,35 @@
+"""The local files that users name."""
+
+from pathlib import Path
+
+from tpustack.spec.errors import InputError
+from tpustack.spec.stack import StackSpec
+from tpustack.spec.stackfile import parse_stack_file
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+
+
+def read_stack_file(path: Path) -> StackSpec:
+    return parse_stack_file(read_file(path), path.name, source=str(path))
+
+
+def default_stack_file() -> Path:
+    """The only stack file here, or else the dev stack's."""
+    found = sorted(Path().glob("Pulumi.*.yaml"))
+    if len(found) == 1:
+        return found[0]
+    if (dev := Path("Pulumi.dev.yaml")) in found:
+        return dev
+    listed = f"Choose from: {', '.join(map(str, found))}." if found else "There is no Pulumi.<stack>.yaml here."
+    raise InputError(f"name a stack file. {listed}")
+
+
+def pulumi_project_of(directory: Path) -> Path | None:
+    """The directory of the nearest Pulumi.yaml, as Pulumi would find it."""
+    start = directory.resolve()
+    return next((found for found in (start, *start.parents) if (found / "Pulumi.yaml").is_file()), None)

@@ -1,0 +1,92 @@
+"""JSON over HTTP, with failures sorted into those that may pass and those that will not."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import requests
+from google.auth import exceptions as auth
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_exponential
+
+from tpustack.spec.errors import TpustackError
+
+CONNECT_SECONDS = 10
+LOGIN_ADVICE = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
+
+_PASSING = (408, 429, 500, 502, 503, 504)
+
+
+class UnreachableError(TpustackError):
+    """The same request may work later."""
+
+
+class RefusedError(TpustackError):
+    def __init__(self, service: str, status: int, detail: str) -> None:
+        advice = {401: f" {LOGIN_ADVICE}", 403: " Ask the stack's owner to add you to the team's members."}
+        super().__init__(f"{service} refused: {detail.rstrip('.')}.{advice.get(status, '')}")
+        self.status = status
+
+
+@contextmanager
+def plain_errors(service: str) -> Iterator[None]:
+    try:
+        yield
+    except auth.RefreshError as error:
+        raise TpustackError(f"your Google login no longer works ({error.args[0]}). {LOGIN_ADVICE}") from error
+    except (requests.RequestException, auth.TransportError) as error:
+        raise UnreachableError(f"cannot reach {service}: {_root_cause(error)}.") from error
+
+
+class JsonApi:
+    def __init__(self, service: str, url: str, session: requests.Session, ca_file: str | None = None) -> None:
+        self.service, self._url, self._session, self._ca_file = service, url.rstrip("/"), session, ca_file
+
+    def call(self, method: str, path: str, patience_seconds: float = 2, **request: Any) -> dict[str, Any]:
+        """It may be sent more than once, so the request must be safe to repeat."""
+
+        @retry(
+            retry=retry_if_exception_type(UnreachableError),
+            stop=stop_after_attempt(2) & stop_after_delay(patience_seconds),
+            wait=wait_exponential(multiplier=0.25, max=10),
+            reraise=True,
+        )
+        def attempt() -> dict[str, Any]:
+            with plain_errors(self.service):
+                return dict(self._send(method, path, read_seconds=60, **request).json())
+
+        return attempt()
+
+    def lines(self, path: str, params: dict[str, Any], idle_seconds: float) -> Iterator[bytes]:
+        """A response as it arrives. A line that a broken connection cut short is never yielded."""
+        with plain_errors(self.service), self._send("GET", path, idle_seconds, params=params, stream=True) as response:
+            pending = b""
+            for chunk in response.iter_content(chunk_size=None):
+                *complete, pending = (pending + chunk).split(b"\n")
+                yield from complete
+            if pending:
+                yield pending
+
+    def _send(self, method: str, path: str, read_seconds: float, **request: Any) -> requests.Response:
+        # REQUESTS_CA_BUNDLE would override a CA that is set on the session, so it goes with each request.
+        response = self._session.request(
+            method, self._url + path, timeout=(CONNECT_SECONDS, read_seconds), verify=self._ca_file, **request
+        )
+        if response.status_code in _PASSING:
+            raise UnreachableError(f"{self.service} answered {response.status_code}: {_detail(response)}")
+        if not response.ok:
+            raise RefusedError(self.service, response.status_code, _detail(response))
+        return response
+
+
+def _detail(response: requests.Response) -> str:
+    try:
+        body = response.json()
+        return str(body.get("error", body)["message"])
+    except (ValueError, AttributeError, KeyError, TypeError):
+        return " ".join(response.text.split())[:300] or response.reason
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(getattr(error, "strerror", None) or error)

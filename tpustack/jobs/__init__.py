@@ -1,0 +1,1 @@
+"""The Python API: submit a job, and follow it."""

@@ -1,0 +1,125 @@
+"""One job in a cluster."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from tpustack.clients.http import UnreachableError
+from tpustack.clients.kubernetes import JOBS, JOBSETS, PODS, WORKLOADS, Kubernetes, Object
+from tpustack.jobs.logs import HostChoice, LogLine, LogReader
+from tpustack.jobs.patience import despite_outages
+from tpustack.jobs.status import JobStatus, status_of
+from tpustack.manifests.jobset import JOB_LABEL
+from tpustack.spec.errors import TpustackError
+from tpustack.spec.outputs import StackOutputs
+
+OnChange = Callable[[JobStatus], None]
+
+CANCELLED_EXIT_CODE = 130
+
+# A job's reason for waiting changes without its JobSet changing, so a watch looks again this often.
+_RECHECK_SECONDS = {"queued": 3, "starting": 3, "running": 30}
+
+
+class WaitTimeoutError(TpustackError, TimeoutError):
+    """The wait is over, and the job goes on."""
+
+
+class Job:
+    """Get one from `Stack.submit` or `Stack.job`."""
+
+    def __init__(self, outputs: StackOutputs, cluster: Kubernetes, jobset: Object) -> None:
+        metadata = jobset["metadata"]
+        self.name: str = metadata["name"]
+        self._outputs, self._cluster = outputs, cluster
+        # The UID tells this job from a later one that takes its name.
+        self._namespace, self._uid = metadata["namespace"], metadata["uid"]
+        self._by_name = f"metadata.name={self.name}"
+        self._known = status_of(outputs, jobset, None)
+        self.team: str = self._known.team
+
+    def status(self) -> JobStatus:
+        return self._look()[0]
+
+    def watch(self, timeout: float | None = None, on_change: OnChange | None = None) -> Iterator[JobStatus]:
+        """The status now, and each change until the job ends. It outlasts a dropped connection."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        reported = None
+        while True:
+            try:
+                status, version = despite_outages(self._look, deadline - time.monotonic())
+            except UnreachableError:
+                if time.monotonic() < deadline:
+                    raise
+                raise WaitTimeoutError(f"gave up on {self.name}: the cluster is out of reach.") from None
+            if status != reported:
+                if on_change:
+                    on_change(status)
+                yield status
+                reported = status
+            if status.finished:
+                return
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise WaitTimeoutError(f"{self.name} is still {status.state} after {timeout:g} seconds.")
+            self._await_change(version, math.ceil(min(left, _RECHECK_SECONDS[status.state])))
+
+    def wait(self, timeout: float | None = None, on_change: OnChange | None = None) -> int:
+        """Blocks until the job ends, and returns its exit code."""
+        *_, last = self.watch(timeout, on_change)
+        if last.exit_code is not None:
+            return last.exit_code
+        return CANCELLED_EXIT_CODE if last.state == "cancelled" else 1
+
+    def logs(
+        self,
+        *,
+        follow: bool = False,
+        slice: int | None = 0,
+        host: int | None = 0,
+        timeout: float | None = None,
+        on_change: OnChange | None = None,
+    ) -> Iterator[LogLine]:
+        """The command's output. `None` means every slice, or every host. Following ends when the job does."""
+        choice = HostChoice(slice, host)
+        reader = LogReader(self._outputs, self._cluster, self._known, choice, lambda: self._pods("", choice.labels))
+        return reader.follow(self.watch(timeout, on_change)) if follow else reader.read(self.status())
+
+    def cancel(self) -> None:
+        """Sends the job's processes SIGTERM, and removes it once they have ended. It does not wait for that."""
+        self._cluster.delete(
+            JOBSETS, self._namespace, self.name, propagationPolicy="Foreground", preconditions={"uid": self._uid}
+        )
+
+    def _look(self) -> tuple[JobStatus, str]:
+        listing = self._cluster.find(JOBSETS, self._namespace, fields=self._by_name)
+        jobset = next((found for found in listing.objects if found["metadata"]["uid"] == self._uid), None)
+        if jobset:
+            self._known = self._status_of(jobset)
+        elif not self._known.finished:
+            self._known = self._known.as_cancelled()
+        return self._known, listing.version
+
+    def _status_of(self, jobset: Object) -> JobStatus:
+        workloads = self._cluster.find(WORKLOADS, self._namespace, f"kueue.x-k8s.io/job-uid={self._uid}").objects
+        workload = next(iter(workloads), None)
+        status = status_of(self._outputs, jobset, workload)
+        # A job can have thousands of pods, so they are fetched only when they have something to add.
+        if status.state == "starting":
+            return status_of(self._outputs, jobset, workload, pods=self._pods("status.phase=Pending"))
+        if status.state == "failed":
+            slice_jobs = self._cluster.find(JOBS, self._namespace, f"{JOB_LABEL}={self.name}").objects
+            return status_of(self._outputs, jobset, workload, slice_jobs, self._pods("status.phase=Failed"))
+        return status
+
+    def _pods(self, fields: str, labels: str = "") -> list[Object]:
+        ours = f"jobset.sigs.k8s.io/jobset-uid={self._uid}"
+        return self._cluster.find(PODS, self._namespace, ",".join(filter(None, (ours, labels))), fields).objects
+
+    def _await_change(self, version: str, seconds: int) -> None:
+        started = time.monotonic()
+        with suppress(UnreachableError):  # The next look finds out whether the connection is back.
+            if next(self._cluster.watch(JOBSETS, self._namespace, version, seconds, self._by_name), None):
+                return
+        time.sleep(max(0, started + 0.5 - time.monotonic()))  # Some proxies end every watch at once.
