@@ -1,0 +1,1 @@
+"""Plans a stack file, and summarises it."""

@@ -1,0 +1,136 @@
+"""Brings a sandbox up, points a shell at it, and takes it down."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+from typing import Self
+
+from tpustack.clients.files import read_stack_file
+from tpustack.sandbox import gobuild, tools
+from tpustack.sandbox.engine import Engine, without_proxy_for_loopback
+from tpustack.sandbox.layout import Layout, read_json, write_atomically
+from tpustack.sandbox.processes import TAG_VARIABLE, kill_tagged, tagged, wait_until, write_launcher
+from tpustack.spec.controllers import JOBSET, KUEUE
+from tpustack.spec.errors import InputError, TpustackError
+from tpustack.spec.site import OUTPUTS_OBJECT
+
+_START_SECONDS = 180
+
+_log = logging.getLogger(__name__)
+
+
+class Sandbox:
+    def __init__(self, root: Path) -> None:
+        self.layout = Layout(root.absolute())
+
+    @classmethod
+    def here(cls) -> Self:
+        """The user's one sandbox, unless TPUSTACK_SANDBOX names a directory for another."""
+        return cls(Path(os.environ.get("TPUSTACK_SANDBOX") or tools.cache_dir() / "sandbox"))
+
+    @property
+    def is_up(self) -> bool:
+        return self.layout.engine.exists() and self.layout.endpoints.exists() and bool(tagged(self._tag + "/daemon"))
+
+    def up(self, stack_file: Path) -> None:
+        """Starts it if need be, and runs `pulumi up`. A start that fails leaves nothing behind."""
+        read_stack_file(stack_file)
+        if self.is_up:
+            engine = Engine.load(self.layout)
+            if Path(engine.stack_file).resolve() != stack_file.resolve():
+                raise InputError(f"the sandbox already holds {engine.stack_file}. Run `tpustack sandbox down` first.")
+            engine.run("up", "--yes", "--skip-preview", "--suppress-outputs", show=True)
+            return
+        self.down()
+        try:
+            self.start(stack_file).run("up", "--yes", "--skip-preview", "--suppress-outputs", show=True)
+        except BaseException:
+            self.down()
+            raise
+
+    def start(self, stack_file: Path) -> Engine:
+        """An empty cluster, and an engine that builds into it."""
+        layout = self.layout
+        if layout.root.exists() and any(layout.root.iterdir()):
+            raise InputError(f"{layout.root} is not empty, and is not a sandbox. Set TPUSTACK_SANDBOX to another.")
+        kubernetes = tools.kubernetes()
+        controllers = [gobuild.program(controller.name) for controller in (KUEUE, JOBSET)]
+        provider = gobuild.program("pulumi-kubernetes")
+        charts = {controller.name: str(gobuild.chart(controller)) for controller in (KUEUE, JOBSET)}
+
+        _log.info("Starting etcd, the API server, the controller-manager and the scheduler.")
+        layout.root.mkdir(parents=True, exist_ok=True)
+        layout.root.chmod(0o700)
+        write_atomically(layout.marker, uuid.uuid4().hex)
+        daemon = self._start_daemon(kubernetes, controllers)
+        variables = {"SSL_CERT_FILE": str(layout.certificate), TAG_VARIABLE: self._tag + "/pulumi"}
+        engine = Engine.create(layout, stack_file, provider, charts, variables)
+        wait_until(lambda: layout.endpoints.exists() or daemon.poll() is not None, _START_SECONDS)
+        if not layout.endpoints.exists():
+            raise TpustackError(f"the sandbox did not start: {layout.log('daemon').read_text().strip()}")
+        self._write_commands(kubernetes)
+        return engine
+
+    def variables(self) -> dict[str, str]:
+        if not self.is_up:
+            raise TpustackError("there is no sandbox. Start one with `tpustack sandbox up`.")
+        layout, engine, endpoints = self.layout, Engine.load(self.layout), read_json(self.layout.endpoints)
+        outputs_bucket = read_stack_file(Path(engine.stack_file)).site.outputs_bucket
+        return {
+            "PATH": os.pathsep.join(dict.fromkeys([str(layout.bin), *os.get_exec_path()])),
+            "KUBECONFIG": str(layout.kubeconfig),
+            "STORAGE_EMULATOR_HOST": endpoints["storage"],
+            "TPUSTACK_LOGGING_ENDPOINT": endpoints["logging"],
+            "TPUSTACK_SANDBOX": str(layout.root),
+            "TPUSTACK_STACK": str(layout.buckets / outputs_bucket / OUTPUTS_OBJECT),
+            **engine.settings,
+            **without_proxy_for_loopback(),
+        }
+
+    def down(self) -> bool:
+        """Says whether there was one. It needs no help from the daemon, which may have been killed."""
+        if not self.layout.marker.exists():
+            return False
+        kill_tagged(self._tag)
+        shutil.rmtree(self.layout.root)
+        return True
+
+    @property
+    def _tag(self) -> str:
+        return str(uuid.UUID(self.layout.marker.read_text()).hex)
+
+    def _start_daemon(self, kubernetes: Path, controllers: list[Path]) -> "subprocess.Popen[bytes]":
+        log = self.layout.log("daemon")
+        log.parent.mkdir()
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ETCD_", "KUBE"))}
+        with log.open("wb") as output:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "tpustack.sandbox.daemon", kubernetes, *controllers],
+                cwd=self.layout.root,
+                env={**inherited, **without_proxy_for_loopback(), TAG_VARIABLE: self._tag + "/daemon"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    def _write_commands(self, kubernetes: Path) -> None:
+        layout, python = self.layout, (sys.executable, "-P", "-m")
+        write_launcher(layout.bin / "pulumi", *python, "tpustack.sandbox.pulumi_wrapper", layout.root)
+        write_launcher(layout.bin / "tpustack", *python, "tpustack")
+        write_launcher(layout.bin / "kubectl", kubernetes / "kubectl", f"--cache-dir={layout.root / 'kubectl'}")
+        # The program's kubeconfig runs GKE's plugin for a token.
+        credential = {
+            "apiVersion": "client.authentication.k8s.io/v1beta1",
+            "kind": "ExecCredential",
+            "status": {"token": read_json(layout.endpoints)["token"]},
+        }
+        write_atomically(layout.root / "credential.json", json.dumps(credential))
+        write_launcher(
+            layout.root / "pulumi" / "bin" / "gke-gcloud-auth-plugin", "cat", layout.root / "credential.json"
+        )
