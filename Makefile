@@ -1,0 +1,42 @@
+PYTHON ?= python3
+STACK_FILE ?= Pulumi.dev.yaml
+
+BIN := .venv/bin
+# Compiling all of pulumi-gcp would take longer than the rest of the install.
+PIP_INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
+
+.PHONY: help setup plan demo lint test e2e
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "make %-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+setup: .venv/.installed ## Install the tpustack command into .venv
+
+plan: setup ## Show what STACK_FILE builds
+	$(BIN)/tpustack plan $(STACK_FILE)
+
+demo: setup ## Bring the dev stack up on this machine, run a job on it, and clean up
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+
+lint: .venv/.installed-dev ## Check style, types and imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/shellcheck .ci/run examples/demo.sh tpustack/manifests/scripts/*.sh
+
+test: .venv/.installed-dev ## Run the tests that need no control plane
+	$(BIN)/pytest --ignore=tests/e2e
+
+e2e: .venv/.installed-dev ## Run the tests that need the sandbox
+	$(BIN)/pytest tests/e2e -v
+
+.venv/.installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("tpustack needs Python 3.11 or later. Set PYTHON to one." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(PIP_INSTALL) -r requirements.txt
+	@touch $@
+
+.venv/.installed-dev: requirements-dev.txt .venv/.installed
+	$(PIP_INSTALL) -r requirements-dev.txt
+	@touch $@

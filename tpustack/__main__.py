@@ -1,0 +1,3 @@
+from tpustack.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `tpustack` command: parse, call, print. Each command imports what it needs when it runs."""

@@ -1,0 +1,155 @@
+"""`tpustack jobs`, `status`, `logs`, `wait` and `cancel`."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from tpustack.cli.options import JobName, Json, StackReference, Team, Timeout, seconds
+from tpustack.cli.printing import print_json, print_table, progress
+
+if TYPE_CHECKING:
+    from tpustack import Job, JobStatus, LogLine, Stack
+
+
+def jobs(stack: StackReference = None, team: Team = None, json: Json = False) -> None:
+    """List the jobs."""
+    found = _open(stack).jobs(team)
+    if json:
+        print_json(found)
+    elif not found:
+        progress("There are no jobs.")
+    else:
+        print_table(
+            ("NAME", "TEAM", "POOL", "SLICES", "PRIORITY", "SUBMITTED", "STATE", "REASON"),
+            ((s.name, s.team, s.pool, s.slices, s.priority, _submitted(s), s.state, s.reason) for s in found),
+        )
+
+
+def status(name: JobName, stack: StackReference = None, team: Team = None, json: Json = False) -> None:
+    """Say what a job is doing, and why."""
+    found = _open(stack).job(name, team).status()
+    if json:
+        print_json(found)
+        return
+    print(_headline(found))
+    details = {
+        "Team": found.team,
+        "Pool": found.pool,
+        "Slices": f"{found.slices}, of {found.hosts_per_slice} host{'s' * (found.hosts_per_slice > 1)} each",
+        "Priority": found.priority,
+        "Submitted": _submitted(found),
+        "Restarts": found.restarts and f"{found.restarts}, after the command failed",
+        "Interruptions": found.interruptions and f"{found.interruptions}, by preemption or maintenance of a host",
+        "Last eviction": found.last_eviction,
+        "Logs": found.logs_url,
+    }
+    for label, value in details.items():
+        if value:
+            print(f"  {label:<14} {value}")
+
+
+def logs(
+    name: JobName,
+    stack: StackReference = None,
+    team: Team = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends, and exit with its code.")] = False,
+    slice_index: Annotated[int | None, Option("--slice", min=0, help="By default the first.")] = None,
+    host: Annotated[int | None, Option(min=0, help="The host within its slice. By default the first.")] = None,
+    every: Annotated[bool, Option("--all", help="Every host, within --slice or --host if given.")] = False,
+    timeout: Timeout = None,
+) -> None:
+    """Show a job's output."""
+    from tpustack.jobs.stack import NoSuchJobError
+
+    if not every:
+        slice_index, host = slice_index or 0, host or 0
+    target = _open(stack)
+    try:
+        job = target.job(name, team)
+    except NoSuchJobError:
+        if not _print_lines(target.archived_logs(name, team, slice=slice_index, host=host), prefixed=every):
+            raise
+        return
+    if follow:
+        raise typer.Exit(follow_logs(job, slice_index, host, seconds(timeout)))
+    if not _print_lines(job.logs(slice=slice_index, host=host), prefixed=every):
+        progress(f"There is no output. {_headline(job.status())}")
+
+
+def wait(
+    name: JobName, stack: StackReference = None, team: Team = None, timeout: Timeout = None, json: Json = False
+) -> None:
+    """Wait for a job, and exit with its code."""
+    raise typer.Exit(wait_for(_open(stack).job(name, team), seconds(timeout), json))
+
+
+def cancel(
+    names: Annotated[list[str], typer.Argument(help="The jobs' exact names.")],
+    stack: StackReference = None,
+    team: Team = None,
+) -> None:
+    """Stop jobs, and remove them."""
+    target = _open(stack)
+    # All are found before any is cancelled, so that a mistyped name cancels nothing.
+    for job in [target.job(name, team) for name in names]:
+        job.cancel()
+        progress(f"Cancelled {job.name}.")
+
+
+def wait_for(job: "Job", timeout: float | None, json: bool) -> int:
+    with _leaving_it_running(job):
+        code = job.wait(timeout, on_change=_report)
+    if json:
+        print_json(job.status())
+    return code
+
+
+def follow_logs(job: "Job", slice_index: int | None, host: int | None, timeout: float | None) -> int:
+    def report_until_the_end(status: "JobStatus") -> None:
+        if not status.finished:
+            _report(status)
+
+    with _leaving_it_running(job):
+        lines = job.logs(follow=True, slice=slice_index, host=host, timeout=timeout, on_change=report_until_the_end)
+        _print_lines(lines, prefixed=slice_index is None or host is None)
+        return job.wait(on_change=_report)
+
+
+@contextmanager
+def _leaving_it_running(job: "Job") -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        progress(f"\n{job.name} goes on. To stop it: tpustack cancel {job.name}")
+        raise
+
+
+def _open(reference: str | None) -> "Stack":
+    from tpustack.jobs.stack import Stack
+
+    return Stack.open(reference)
+
+
+def _print_lines(lines: Iterable["LogLine"], prefixed: bool) -> int:
+    count = 0
+    for line in lines:
+        print(f"[{line.slice}/{line.host}] {line.text}" if prefixed else line.text, flush=True)
+        count += 1
+    return count
+
+
+def _report(status: "JobStatus") -> None:
+    evicted = status.state == "queued" and status.last_eviction
+    progress(_headline(status) + (f" Earlier, {status.last_eviction}." if evicted else ""))
+
+
+def _headline(status: "JobStatus") -> str:
+    verb = {"succeeded": "has", "failed": "has"}.get(status.state, "is")
+    return f"{status.name} {verb} {status.state}: {status.reason}."
+
+
+def _submitted(status: "JobStatus") -> str:
+    return status.created.astimezone().strftime("%Y-%m-%d %H:%M")

@@ -1,0 +1,44 @@
+"""The entry point, and the one place where a failure becomes a message and an exit code."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from tpustack.cli import jobs, sandbox, shapes, stacks, submit
+from tpustack.spec.errors import InputError, TpustackError
+
+_TIMED_OUT = 124
+
+app = typer.Typer(
+    help="Build a Cloud TPU platform from one Pulumi stack file, and run jobs on it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        # So that --TPU_TYPE, from an existing script, means --tpu-type.
+        "token_normalize_func": lambda token: token.lower().replace("_", "-"),
+    },
+)
+for command in (stacks.check, stacks.plan, shapes.shapes):
+    app.command()(command)
+app.command(context_settings={"allow_interspersed_args": False})(submit.submit)
+for job_command in (jobs.jobs, jobs.status, jobs.logs, jobs.wait, jobs.cancel):
+    app.command()(job_command)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+def main() -> None:
+    progress = logging.getLogger("tpustack")
+    progress.addHandler(logging.StreamHandler(sys.stderr))
+    progress.setLevel(logging.INFO)
+    # So that whatever cleans up after Ctrl-C also runs after `kill`.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="tpustack")
+    except TpustackError as error:
+        print(f"error: {error}" if "\n" not in str(error) else error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else _TIMED_OUT if isinstance(error, TimeoutError) else 1)

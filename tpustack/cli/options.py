@@ -1,0 +1,37 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StackFile = Annotated[
+    Path | None, typer.Argument(help="A Pulumi.<stack>.yaml. By default the only one here, or the dev stack's.")
+]
+StackReference = Annotated[
+    str | None,
+    typer.Option(
+        "--stack",
+        "-s",
+        envvar="TPUSTACK_STACK",
+        help="The gs:// URL of a stack's outputs, an outputs file, or a Pulumi stack's name.",
+    ),
+]
+Team = Annotated[str | None, typer.Option(envvar="TPUSTACK_TEAM", help="The job's team, if the stack has several.")]
+JobName = Annotated[str, typer.Argument(help="The job's exact name.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Timeout = Annotated[
+    str | None, typer.Option(help="Stop waiting after this long (90, 30m, 2h) and exit 124. The job goes on.")
+]
+
+
+def seconds(timeout: str | None) -> float | None:
+    from tpustack.spec.errors import InputError
+    from tpustack.spec.fields import parse_duration
+
+    if timeout is None:
+        return None
+    try:
+        return float(timeout) if timeout.replace(".", "", 1).isdigit() else parse_duration(timeout).total_seconds()
+    except ValueError as error:
+        raise InputError(f"--timeout: {error}") from None

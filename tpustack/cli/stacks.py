@@ -1,0 +1,98 @@
+"""`tpustack check` and `tpustack plan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tpustack.cli.options import Json, StackFile
+from tpustack.cli.printing import print_json, print_rich, print_table, progress
+
+if TYPE_CHECKING:
+    from tpustack.review.plan import Plan
+    from tpustack.review.summary import Cost, PoolSummary, Summary
+
+
+def check(file: StackFile = None, json: Json = False) -> None:
+    """Validate a stack file, and show its chips, hosts, quotas and hourly cost."""
+    path, summary, warnings = _checked(file)
+    if json:
+        print_json(summary.model_dump(mode="json") | {"warnings": warnings})
+    else:
+        _print_summary(summary)
+        progress(f"\n{path} is valid.")
+
+
+def plan(file: StackFile = None, json: Json = False) -> None:
+    """Show what a stack file builds. It needs no credentials."""
+    path, summary, warnings = _checked(file)
+    from tpustack.review import plan as planner
+
+    progress(f"Previewing {path} with Pulumi, offline.")
+    planned = planner.plan(path)
+    if json:
+        print_json(planned.model_dump(mode="json") | {"summary": summary, "warnings": warnings})
+        return
+    _print_tree(planned)
+    print(f"\n{sum(not resource.is_component for resource in planned.resources)} resources to create.\n")
+    _print_summary(summary)
+
+
+def _checked(file: Path | None) -> tuple[Path, "Summary", list[str]]:
+    from tpustack.clients.files import default_stack_file, read_stack_file
+    from tpustack.review.summary import summarise
+    from tpustack.spec.advice import advice
+    from tpustack.spec.config import describe
+
+    path = file or default_stack_file()
+    stack = read_stack_file(path)
+    warnings = describe(advice(stack), str(path))
+    for warning in warnings:
+        progress(f"warning: {warning}")
+    return path, summarise(stack), warnings
+
+
+def _print_tree(planned: "Plan") -> None:
+    from rich.text import Text
+    from rich.tree import Tree
+
+    root = Tree("", hide_root=True)
+    branches: dict[str | None, Tree] = {None: root}
+    for resource in planned.resources:
+        package, *_, kind = resource.type.split(":")
+        if resource.is_component:
+            label = Text.assemble((kind, "bold"), " ", resource.name)
+        else:
+            real_name = resource.inputs.get("name") or resource.inputs.get("metadata", {}).get("name")
+            label = Text.assemble(("+ ", "green"), f"{package}:{kind} ", (str(real_name or resource.name), "cyan"))
+        branches[resource.urn] = branches[resource.parent].add(label)
+    print_rich(root)
+
+
+def _print_summary(summary: "Summary") -> None:
+    from tpustack.spec.generations import PRICES_AS_OF
+
+    rows: list[tuple[object, ...]] = [
+        (name, f"{pool.slices} x {pool.tpu}", pool.chips, pool.hosts, _capacity(pool), _quota(pool), _usd(pool.cost))
+        for name, pool in summary.pools.items()
+    ]
+    rows.append(("total", "", summary.chips, summary.hosts, "", "", _usd(summary.cost)))
+    print_table(("POOL", "SLICES", "CHIPS", "HOSTS", "CAPACITY", "QUOTA (CHIPS)", "USD/HOUR"), rows)
+    print(f"\nCosts are estimates for the TPUs alone, from list prices of {PRICES_AS_OF}.")
+    if summary.cost.is_upper_bound:
+        print("* At the on-demand price: spot and reserved prices vary, and are usually lower.")
+    if summary.cpu_pools:
+        cpus = ", ".join(f"{name} ({pool.nodes} x {pool.machine_type})" for name, pool in summary.cpu_pools.items())
+        print(f"Billed on top: the cluster, NAT, storage and the CPU pools: {cpus}.")
+
+
+def _capacity(pool: "PoolSummary") -> str:
+    return f"{pool.capacity}, from zero" if pool.autoscale else pool.capacity
+
+
+def _quota(pool: "PoolSummary") -> str:
+    shares = [*pool.guaranteed_chips.items(), ("open to all", pool.unassigned_chips)]
+    return ", ".join(f"{owner} {chips:,}" for owner, chips in shares if chips)
+
+
+def _usd(cost: "Cost") -> str:
+    full = f"{cost.full:,.2f}{'*' * cost.is_upper_bound}"
+    return full if cost.idle == cost.full else f"{cost.idle:,.2f} to {full}"

@@ -1,0 +1,102 @@
+"""`tpustack submit`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from tpustack.cli.jobs import follow_logs, wait_for
+from tpustack.cli.options import Json, StackReference, Team, Timeout, seconds
+from tpustack.cli.printing import print_json, progress
+from tpustack.spec.errors import InputError
+
+
+def submit(
+    argv: Annotated[list[str] | None, typer.Argument(help="After --, a program and its arguments.")] = None,
+    command: Annotated[str | None, Option(help="A shell script to run instead.")] = None,
+    stack: StackReference = None,
+    name: Annotated[str | None, Option(help="By default, made from your user name and the time.")] = None,
+    team: Team = None,
+    pool: Annotated[str | None, Option(help="The pool, if the stack has several.")] = None,
+    tpu_type: Annotated[str | None, Option(help="Chooses the pool by its shape, such as v6e-16.")] = None,
+    num_slices: Annotated[int, Option(help="How many slices to run on.")] = 1,
+    image: Annotated[str | None, Option(help="Any image with /bin/sh. By default the stack's, with JAX.")] = None,
+    script_dir: Annotated[Path, Option(help="The directory to upload, and to run the command in.")] = Path(),
+    env: Annotated[list[str] | None, Option(help="NAME=VALUE, or NAME to pass yours on. Repeatable.")] = None,
+    env_file: Annotated[list[Path] | None, Option(help="A file of NAME=VALUE lines. --env wins.")] = None,
+    priority: Annotated[str, Option(help="very-low, low, medium, high or very-high.")] = "medium",
+    max_restarts: Annotated[int, Option(help="Restarts after the command fails. Preemption uses none.")] = 0,
+    max_runtime: Annotated[str | None, Option(help="End the job once it has held slices this long, as in 12h.")] = None,
+    wait: Annotated[bool, Option("--wait", help="Wait for the job, and exit with its code.")] = False,
+    follow: Annotated[bool, Option("--follow", "-f", help="Wait, and show the first host's output.")] = False,
+    timeout: Timeout = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print what would be created, and connect to nothing.")] = False,
+    json: Json = False,
+) -> None:
+    """Run a command on every host of one or more slices."""
+    from tpustack.jobs.stack import Stack
+    from tpustack.jobs.submit import JobOptions
+
+    if argv and command is not None:
+        raise InputError("give the command after `--` or as --command TEXT, not both.")
+    if json and follow:
+        raise InputError("--json and --follow both write to stdout. Use --json with --wait.")
+    patience = seconds(timeout)
+    if patience is not None and not (wait or follow):
+        raise InputError("--timeout limits --wait or --follow. To limit the job itself, use --max-runtime.")
+    options = JobOptions(
+        name=name,
+        team=team,
+        pool=pool,
+        tpu_type=tpu_type,
+        num_slices=num_slices,
+        image=image,
+        script_dir=script_dir,
+        env=_variables(env or [], env_file or []),
+        priority=priority,
+        max_restarts=max_restarts,
+        max_runtime=max_runtime,
+    )
+    target = Stack.open(stack)
+    if dry_run:
+        _print_manifests(target.dry_run(argv or command or "", **options), json)
+        return
+
+    job = target.submit(argv or command or "", **options)
+    progress(f"Submitted {job.name} to team {job.team}'s queue.")
+    if follow:
+        raise typer.Exit(follow_logs(job, 0, 0, patience))
+    if wait:
+        raise typer.Exit(wait_for(job, patience, json))
+    if json:
+        print_json(job.status())
+    else:
+        print(job.name)
+
+
+def _variables(assignments: list[str], files: list[Path]) -> dict[str, str]:
+    from tpustack.clients.files import read_file
+    from tpustack.spec.envfile import parse_assignment, parse_env_file
+
+    variables: dict[str, str] = {}
+    for file in files:
+        variables |= parse_env_file(read_file(file), str(file), os.environ)
+    return variables | dict(parse_assignment(assignment, os.environ) for assignment in assignments)
+
+
+def _print_manifests(manifests: list[dict[str, object]], json: bool) -> None:
+    if json:
+        print_json(manifests)
+        return
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        def ignore_aliases(self, data: object) -> bool:
+            return True
+
+    Dumper.add_representer(
+        str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+    )
+    print(yaml.dump_all(manifests, Dumper=Dumper, sort_keys=False, allow_unicode=True), end="")
