@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+import posixpath
 import tarfile
 from collections import Counter
 from pathlib import Path
@@ -53,12 +54,8 @@ class Archive:
 
     def dangling_links(self) -> list[str]:
         """The links that lead out of the directory, and so to nothing in a job."""
-        return [
-            member.name
-            for member in self._members
-            if member.issym()
-            and (member.linkname.startswith("/") or not (self._root / member.name).resolve().is_relative_to(self._root))
-        ]
+        targets = {m.name: posixpath.join(posixpath.dirname(m.name), m.linkname) for m in self._members if m.issym()}
+        return [name for name, target in targets.items() if f"{posixpath.normpath(target)}/".startswith(("/", "../"))]
 
     def _write(self, sink: gzip.GzipFile | None) -> str:
         writer = _HashingWriter(sink)

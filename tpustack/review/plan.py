@@ -12,6 +12,7 @@ from tpustack.sandbox.layout import Layout
 from tpustack.spec.fields import Model
 
 _STACK = "pulumi:pulumi:Stack"
+_SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"  # How Pulumi marks a secret.
 
 
 class PlannedResource(Model):
@@ -61,11 +62,21 @@ def _resource(step: dict[str, Any], steps: dict[str, dict[str, Any]]) -> Planned
         op="replace" if "replace" in step["op"] else step["op"],
         type=step["type"],
         name=step["urn"].split("::", 3)[3],
-        inputs=state["inputs"] or {},
+        inputs=_with_secrets_as_text(state["inputs"] or {}),
         urn=step["urn"],
         parent=state["parent"] if parent and parent["type"] != _STACK else None,
         is_component=not state.get("custom"),
     )
+
+
+def _with_secrets_as_text(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_secrets_as_text(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _SECRET_SIGNATURE in value.values():
+        return "[secret]"
+    return {key: _with_secrets_as_text(item) for key, item in value.items()}
 
 
 def _parents_first(resources: list[PlannedResource]) -> Iterator[PlannedResource]:

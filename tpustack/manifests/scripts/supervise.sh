@@ -40,7 +40,7 @@ find_family() {
       case $family in
         *" $pid "*) ;;
         *" $parent "*) family="$family$pid " ;;
-        *) [ "$session" = $$ ] && family="$family$pid " || continue ;;
+        *) if [ "$session" = $$ ]; then family="$family$pid "; else continue; fi ;;
       esac
       alive="$alive $pid"
     done
