@@ -85,10 +85,11 @@ class Kubernetes:
         self._unless_missing("DELETE", kind.path(namespace, name), json=options)
 
     def watch(
-        self, kind: Kind, namespace: str | None, version: str, seconds: int, fields: str = ""
+        self, kind: Kind, namespace: str | None, version: str, seconds: int, labels: str = "", fields: str = ""
     ) -> Iterator[tuple[str, Object]]:
         """Changes since `version`, for at most `seconds`. When it ends, list again."""
-        params = {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds, "fieldSelector": fields}
+        params = {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+        params |= {"labelSelector": labels, "fieldSelector": fields}
         for line in self.api.lines(kind.path(namespace), params, idle_seconds=seconds + 15):
             try:
                 event = json.loads(line)

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from tpustack.clients.http import UnreachableError
+from tpustack.clients.http import RefusedError, UnreachableError
 from tpustack.clients.kubernetes import JOBS, JOBSETS, PODS, WORKLOADS, Kubernetes, Object
-from tpustack.jobs.logs import HostChoice, LogLine, LogReader
+from tpustack.jobs.follow import follow as follow_logs
+from tpustack.jobs.logs import HostChoice, JobLogs, LogLine
 from tpustack.jobs.patience import despite_outages
 from tpustack.jobs.status import JobStatus, status_of
 from tpustack.manifests.jobset import JOB_LABEL
@@ -36,6 +37,7 @@ class Job:
         # The UID tells this job from a later one that takes its name.
         self._namespace, self._uid = metadata["namespace"], metadata["uid"]
         self._by_name = f"metadata.name={self.name}"
+        self._pod_label = f"jobset.sigs.k8s.io/jobset-uid={self._uid}"
         self._known = status_of(outputs, jobset, None)
         self.team: str = self._known.team
 
@@ -82,15 +84,18 @@ class Job:
         on_change: OnChange | None = None,
     ) -> Iterator[LogLine]:
         """The command's output. `None` means every slice, or every host. Following ends when the job does."""
-        choice = HostChoice(slice, host)
-        reader = LogReader(self._outputs, self._cluster, self._known, choice, lambda: self._pods("", choice.labels))
-        return reader.follow(self.watch(timeout, on_change)) if follow else reader.read(self.status())
+        status = despite_outages(self.status) if follow else self.status()
+        logs = JobLogs(self._outputs, self._cluster, status, self._pod_label, HostChoice(slice, host))
+        return follow_logs(logs, self.watch(timeout, on_change)) if follow else logs.read()
 
     def cancel(self) -> None:
         """Sends the job's processes SIGTERM, and removes it once they have ended. It does not wait for that."""
-        self._cluster.delete(
-            JOBSETS, self._namespace, self.name, propagationPolicy="Foreground", preconditions={"uid": self._uid}
-        )
+        options = {"propagationPolicy": "Foreground", "preconditions": {"uid": self._uid}}
+        try:
+            self._cluster.delete(JOBSETS, self._namespace, self.name, **options)
+        except RefusedError as error:
+            if error.status != 409:  # It has gone already, and another job has its name.
+                raise
 
     def _look(self) -> tuple[JobStatus, str]:
         listing = self._cluster.find(JOBSETS, self._namespace, fields=self._by_name)
@@ -113,13 +118,12 @@ class Job:
             return status_of(self._outputs, jobset, workload, slice_jobs, self._pods("status.phase=Failed"))
         return status
 
-    def _pods(self, fields: str, labels: str = "") -> list[Object]:
-        ours = f"jobset.sigs.k8s.io/jobset-uid={self._uid}"
-        return self._cluster.find(PODS, self._namespace, ",".join(filter(None, (ours, labels))), fields).objects
+    def _pods(self, fields: str) -> list[Object]:
+        return self._cluster.find(PODS, self._namespace, self._pod_label, fields).objects
 
     def _await_change(self, version: str, seconds: int) -> None:
         started = time.monotonic()
         with suppress(UnreachableError):  # The next look finds out whether the connection is back.
-            if next(self._cluster.watch(JOBSETS, self._namespace, version, seconds, self._by_name), None):
+            if next(self._cluster.watch(JOBSETS, self._namespace, version, seconds, fields=self._by_name), None):
                 return
         time.sleep(max(0, started + 0.5 - time.monotonic()))  # Some proxies end every watch at once.

@@ -38,7 +38,7 @@ class Kubelet:
                     self._pods.pop(uid).gone = True
                 for pod in listing.objects:
                     self._notice("MODIFIED", pod)
-                for change, pod in self._cluster.watch(PODS, None, listing.version, 300, _SCHEDULED):
+                for change, pod in self._cluster.watch(PODS, None, listing.version, 300, fields=_SCHEDULED):
                     self._notice(change, pod)
             except TpustackError as error:
                 _log.warning("%s", error)
