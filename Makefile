@@ -2,8 +2,7 @@ PYTHON ?= python3
 STACK_FILE ?= Pulumi.dev.yaml
 
 BIN := .venv/bin
-# Compiling all of pulumi-gcp would take longer than the rest of the install.
-PIP_INSTALL := $(BIN)/python -m pip install --no-compile --disable-pip-version-check
+PIP_INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
 
 .PHONY: help setup plan demo lint test e2e
 
@@ -34,7 +33,8 @@ e2e: .venv/.installed-dev ## Run the tests that need the sandbox
 .venv/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("tpustack needs Python 3.11 or later. Set PYTHON to one." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(PIP_INSTALL) -r requirements.txt
+	$(PIP_INSTALL) --no-compile -r requirements.txt
+	$(BIN)/python -m compileall -qq -j0 .venv/lib  # pulumi-gcp is large, and pip would use one core.
 	@touch $@
 
 .venv/.installed-dev: requirements-dev.txt .venv/.installed

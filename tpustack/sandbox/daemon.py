@@ -11,6 +11,8 @@ import threading
 import time
 from pathlib import Path
 
+from filelock import FileLock
+
 from tpustack.sandbox.certificate import write_certificate
 from tpustack.sandbox.control_plane import EGRESS_SOCKET, ControlPlane
 from tpustack.sandbox.egress import EgressProxy
@@ -74,7 +76,8 @@ def main(kubernetes: str, *programs: str) -> None:
     layout = Layout(Path.cwd())
     tag = layout.marker.read_text()
     try:
-        serve(layout, tag, Path(kubernetes), {Path(program).name: program for program in programs})
+        with FileLock(layout.daemon_lock):
+            serve(layout, tag, Path(kubernetes), {Path(program).name: program for program in programs})
     except TpustackError as error:
         sys.exit(str(error))
     finally:

@@ -35,10 +35,10 @@ class _Tunnel(StreamRequestHandler):
                 return
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             with suppress(OSError):
-                _splice(self.connection, upstream)
+                splice(self.connection, upstream)
 
 
-def _splice(one: socket.socket, other: socket.socket) -> None:
+def splice(one: socket.socket, other: socket.socket) -> None:
     with selectors.DefaultSelector() as selector:
         selector.register(one, selectors.EVENT_READ, (one, other))
         selector.register(other, selectors.EVENT_READ, (other, one))

@@ -22,6 +22,11 @@ class Layout:
         return self.root / "endpoints.json"
 
     @property
+    def daemon_lock(self) -> Path:
+        """Held for as long as the daemon lives."""
+        return self.root / "daemon.lock"
+
+    @property
     def engine(self) -> Path:
         return self.root / "engine.json"
 

@@ -10,11 +10,13 @@ import uuid
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock, Timeout
+
 from tpustack.clients.files import read_stack_file
 from tpustack.sandbox import gobuild, tools
 from tpustack.sandbox.engine import Engine, without_proxy_for_loopback
 from tpustack.sandbox.layout import Layout, read_json, write_atomically
-from tpustack.sandbox.processes import TAG_VARIABLE, kill_tagged, tagged, wait_until, write_launcher
+from tpustack.sandbox.processes import TAG_VARIABLE, kill_tagged, wait_until, write_launcher
 from tpustack.spec.controllers import JOBSET, KUEUE
 from tpustack.spec.errors import InputError, TpustackError
 from tpustack.spec.site import OUTPUTS_OBJECT
@@ -35,7 +37,13 @@ class Sandbox:
 
     @property
     def is_up(self) -> bool:
-        return self.layout.engine.exists() and self.layout.endpoints.exists() and bool(tagged(self._tag + "/daemon"))
+        if not (self.layout.engine.exists() and self.layout.endpoints.exists()):
+            return False
+        try:
+            with FileLock(self.layout.daemon_lock, blocking=False):
+                return False
+        except Timeout:
+            return True
 
     def up(self, stack_file: Path) -> None:
         """Starts it if need be, and runs `pulumi up`. A start that fails leaves nothing behind."""
@@ -68,7 +76,7 @@ class Sandbox:
         layout.root.chmod(0o700)
         write_atomically(layout.marker, uuid.uuid4().hex)
         daemon = self._start_daemon(kubernetes, controllers)
-        variables = {"SSL_CERT_FILE": str(layout.certificate), TAG_VARIABLE: self._tag + "/pulumi"}
+        variables = {"SSL_CERT_FILE": str(layout.certificate), TAG_VARIABLE: self._tag}
         engine = Engine.create(layout, stack_file, provider, charts, variables)
         wait_until(lambda: layout.endpoints.exists() or daemon.poll() is not None, _START_SECONDS)
         if not layout.endpoints.exists():
@@ -102,7 +110,8 @@ class Sandbox:
 
     @property
     def _tag(self) -> str:
-        return str(uuid.UUID(self.layout.marker.read_text()).hex)
+        # Parsed, since an empty tag would match every process.
+        return uuid.UUID(self.layout.marker.read_text()).hex
 
     def _start_daemon(self, kubernetes: Path, controllers: list[Path]) -> "subprocess.Popen[bytes]":
         log = self.layout.log("daemon")
@@ -112,7 +121,7 @@ class Sandbox:
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "tpustack.sandbox.daemon", kubernetes, *controllers],
                 cwd=self.layout.root,
-                env={**inherited, **without_proxy_for_loopback(), TAG_VARIABLE: self._tag + "/daemon"},
+                env={**inherited, **without_proxy_for_loopback(), TAG_VARIABLE: self._tag},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -17,7 +17,7 @@ TAG_VARIABLE = "TPUSTACK_SANDBOX_TAG"
 """Inherited by every descendant, so that even an orphan in a session of its own can be found."""
 
 
-def tagged(tag: str) -> list[psutil.Process]:
+def _tagged(tag: str) -> list[psutil.Process]:
     """The processes whose tag starts with `tag`, and their descendants."""
     found: dict[int, psutil.Process] = {}
     for process in psutil.process_iter():
@@ -30,7 +30,7 @@ def tagged(tag: str) -> list[psutil.Process]:
 
 def kill_tagged(tag: str) -> None:
     """Nothing in a sandbox is worth a graceful stop. It repeats, since a process may fork as it is found."""
-    while processes := tagged(tag):
+    while processes := _tagged(tag):
         for process in processes:
             with suppress(psutil.Error):
                 process.kill()
