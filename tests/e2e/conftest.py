@@ -1,0 +1,22 @@
+import pytest
+
+from tests.e2e.rehearsal import Rehearsal
+from tests.stacks import TWO_TEAMS, write_stack
+
+# Short, so that a job that cannot start is requeued within a test.
+SHARED_STACK = TWO_TEAMS | {"jobs": {"startTimeout": "25s"}}
+
+
+@pytest.fixture(scope="session")
+def shared_rehearsal(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("shared")
+    with Rehearsal(directory, write_stack(directory, SHARED_STACK)) as rehearsal:
+        yield rehearsal
+
+
+@pytest.fixture
+def sandbox(shared_rehearsal, monkeypatch):
+    """A stack that is up, with no job in it."""
+    shared_rehearsal.point_at(monkeypatch)
+    yield shared_rehearsal
+    shared_rehearsal.remove_jobs()
