@@ -135,6 +135,21 @@ def test_the_state_holds_no_token(engine):
     assert provider["inputs"]["clusterIdentifier"]
 
 
+def test_the_documented_teardown_keeps_a_protected_bucket_and_removes_the_rest(tmp_path):
+    sections = one_pool() | {"jobs": {"forceDestroy": True}, "buckets": {"kept": {"name": "kept-data"}}}
+    sections["cluster"]["deletionProtection"] = False
+    layout = Layout(tmp_path / "engine")
+    engine = Engine.create(layout, write_stack(tmp_path, sections))
+    engine.run(*UP)
+
+    engine.run("destroy", "--yes", "--skip-preview", "--exclude-protected")
+
+    left = {path.parent.name for path in layout.records.glob("*/*.json")}
+    # The stand-in keeps the charts, which go with a real cluster.
+    assert left == {"Bucket", "Service", "Release"}
+    assert [bucket.name for bucket in layout.buckets.iterdir()] == ["kept-data"]
+
+
 def test_a_plan_needs_no_secrets_provider_and_writes_nothing(tmp_path):
     text = "secretsprovider: gcpkms://projects/p/locations/global/keyRings/r/cryptoKeys/k\nencryptedkey: AAAA\n"
     text += stack_text({"buckets": {"data": None}, "teams": None}) + "  other:token: {secure: 'v1:AAAA'}\n"

@@ -96,6 +96,8 @@ def test_all_errors_come_at_once_and_none_is_a_knock_on():
         (stack_text({}) + "  gcp:zone: us-east5-a\n", "line 4: not valid YAML: gcp:zone is given twice"),
         (stack_text({}) + "tpustack:cluster: {}\n", "Indent it under `config:`"),
         (stack_text({}) + "  gcp:region: us-west4\n", "us-east5-b is not in gcp:region"),
+        ("config:\n\tgcp:project: acme-ml\n", "Line 2 has a tab"),
+        ("config:\n  gcp:project:\xa0acme-ml\n  gcp:zone: us-east5-b\n", "Line 2 has a no-break space"),
         (b"config:\n  a: caf\xe9\n", "Save it as UTF-8"),
     ],
 )

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def check(file: StackFile = None, json: Json = False) -> None:
-    """Validate a stack file, and show its chips, hosts, quotas and hourly cost."""
+    """Validate a stack file. Show its chips, hosts, quotas and hourly cost."""
     path, summary, warnings = _checked(file)
     if json:
         print_json(summary.model_dump(mode="json") | {"warnings": warnings})

@@ -119,7 +119,7 @@ def host_of(pod_name: str) -> Host:
 
 def _pod(job: JobSpec, placement: Placement, outputs: StackOutputs, code: Code, labels: dict[str, str]) -> Manifest:
     pool = placement.pool
-    buckets = {f"bucket-{key}": bucket for key, bucket in outputs.buckets.items() if bucket.mount}
+    buckets = {f"bucket-{key}": bucket for key, bucket in sorted(outputs.buckets.items()) if bucket.mount}
     workspace = {"name": "workspace", "mountPath": WORKSPACE}
     fetch = {
         "name": FETCH_CONTAINER,

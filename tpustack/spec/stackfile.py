@@ -44,7 +44,7 @@ def parse_stack_file(content: bytes | str, file_name: str, source: str | None = 
         document = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{source}: {line}not valid YAML: {error.problem}.") from None
+        raise InputError(f"{source}: {line}not valid YAML: {error.problem}.{_invisible_cause(content)}") from None
     except yaml.YAMLError:
         raise InputError(f"{source}: not readable as text. Save it as UTF-8.") from None
     if not isinstance(document, dict) or not isinstance(document.get("config"), dict):
@@ -53,3 +53,12 @@ def parse_stack_file(content: bytes | str, file_name: str, source: str | None = 
         raise InputError(f"{source}: {strays[0]}: Pulumi ignores it here. Indent it under `config:`.")
     config = {str(key): value for key, value in document["config"].items()}
     return parse_config(config, stack_name_of(file_name), source)
+
+
+def _invisible_cause(content: bytes | str) -> str:
+    text = content if isinstance(content, str) else content.decode(errors="ignore")
+    for number, line in enumerate(text.splitlines(), start=1):
+        for character, name in (("\t", "a tab"), ("\xa0", "a no-break space")):
+            if character in line.partition("#")[0]:
+                return f" Line {number} has {name}: use plain spaces."
+    return ""
