@@ -1,0 +1,31 @@
+import re
+
+import pytest
+
+from tests.stacks import ROOT
+from tpustack.spec.stack import StackSpec
+from tpustack.spec.stackfile import parse_stack_file
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+STACK_FILES = [
+    pytest.param(block, id=page.name)
+    for page in PAGES
+    for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+]
+
+
+@pytest.mark.parametrize("text", STACK_FILES)
+def test_every_stack_file_in_the_docs_is_valid(text):
+    assert parse_stack_file(text, "Pulumi.dev.yaml").pools
+
+
+def test_the_reference_names_every_key():
+    sections = StackSpec.model_json_schema()["$defs"].values()
+    reference = (ROOT / "docs/stack-file.md").read_text()
+    assert [key for section in sections for key in section["properties"] if f"`{key}`" not in reference] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
