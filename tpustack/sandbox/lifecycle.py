@@ -10,6 +10,7 @@ import uuid
 from pathlib import Path
 from typing import Self
 
+import psutil
 from filelock import FileLock, Timeout
 
 from tpustack.clients.files import read_stack_file
@@ -104,7 +105,8 @@ class Sandbox:
         """Says whether there was one. It needs no help from the daemon, which may have been killed."""
         if not self.layout.marker.exists():
             return False
-        kill_tagged(self._tag)
+        # They stay in the process list until init has collected them.
+        psutil.wait_procs(kill_tagged(self._tag), timeout=5)
         shutil.rmtree(self.layout.root)
         return True
 

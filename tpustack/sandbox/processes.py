@@ -28,14 +28,17 @@ def _tagged(tag: str) -> list[psutil.Process]:
     return [process for process in found.values() if _is_running(process)]
 
 
-def kill_tagged(tag: str) -> None:
+def kill_tagged(tag: str) -> list[psutil.Process]:
     """Nothing in a sandbox is worth a graceful stop. It repeats, since a process may fork as it is found."""
+    killed: list[psutil.Process] = []
     while processes := _tagged(tag):
+        killed += processes
         for process in processes:
             with suppress(psutil.Error):
                 process.kill()
         if not wait_until(lambda: not any(map(_is_running, processes)), seconds=10):
-            return
+            break
+    return killed
 
 
 def wait_until(is_done: Callable[[], bool], seconds: float) -> bool:
