@@ -5,6 +5,7 @@ from tests.stacks import TWO_TEAMS, write_stack
 
 # Short, so that a job that cannot start is requeued within a test.
 SHARED_STACK = TWO_TEAMS | {"jobs": {"startTimeout": "25s"}}
+SHARED_STACK["buckets"] = TWO_TEAMS["buckets"] | {"theirs": {"existing": True, "name": "theirs", "mount": "/theirs"}}
 
 
 @pytest.fixture(scope="session")

@@ -103,3 +103,9 @@ def test_a_mounted_bucket_carries_files_between_jobs(sandbox):
         ("/scratch", False),
         ("/data", True),
     }
+
+
+def test_a_bucket_that_cannot_be_mounted_is_the_reason_given(sandbox):
+    [jobset] = sandbox.stack.dry_run("true", team="evals", pool="solo", name="no-bucket", script_dir=sandbox.code)
+    sandbox.create(json.loads(json.dumps(jobset).replace(sandbox.stack.outputs.buckets["data"].name, "deleted")))
+    assert "bucket-data" in until(sandbox.stack.job("no-bucket"), lambda status: "mounted" in status.reason).reason

@@ -32,6 +32,7 @@ class Kind(NamedTuple):
 
 
 PODS = Kind("v1", "pods")
+EVENTS = Kind("v1", "events")
 JOBS = Kind("batch/v1", "jobs")
 JOBSETS = Kind("jobset.x-k8s.io/v1alpha2", "jobsets")
 WORKLOADS = Kind("kueue.x-k8s.io/v1beta2", "workloads")

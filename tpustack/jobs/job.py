@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from tpustack.clients.http import RefusedError, UnreachableError
-from tpustack.clients.kubernetes import JOBS, JOBSETS, PODS, WORKLOADS, Kubernetes, Object
+from tpustack.clients.kubernetes import EVENTS, JOBS, JOBSETS, PODS, WORKLOADS, Kubernetes, Object
 from tpustack.jobs.follow import follow as follow_logs
 from tpustack.jobs.logs import HostChoice, JobLogs, LogLine
 from tpustack.jobs.patience import despite_outages
@@ -112,7 +112,8 @@ class Job:
         status = status_of(self._outputs, jobset, workload)
         # A job can have thousands of pods, so they are fetched only when they have something to add.
         if status.state == "starting":
-            return status_of(self._outputs, jobset, workload, pods=self._pods("status.phase=Pending"))
+            events = self._cluster.find(EVENTS, self._namespace, fields="reason=FailedMount").objects
+            return status_of(self._outputs, jobset, workload, (), self._pods("status.phase=Pending"), events)
         if status.state == "failed":
             slice_jobs = self._cluster.find(JOBS, self._namespace, f"{JOB_LABEL}={self.name}").objects
             return status_of(self._outputs, jobset, workload, slice_jobs, self._pods("status.phase=Failed"))

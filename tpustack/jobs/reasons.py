@@ -1,12 +1,14 @@
 """Kueue's and the scheduler's messages, in plain words."""
 
 import re
+from collections.abc import Sequence
 
 from tpustack.clients.kubernetes import Object, condition, holds
 from tpustack.manifests.jobset import host_of
 
 RAN_TOO_LONG = "it ran past its --max-runtime"
 
+_NOT_SEEN = "Kueue has not picked it up yet"
 _EVICTIONS = (
     ("due to reclamation within the cohort", "its borrowed slices were reclaimed by another team"),
     ("Preempted to accommodate", "it was preempted by a job of higher priority"),
@@ -28,7 +30,7 @@ def why_evicted(workload: Object | None) -> str | None:
 
 def why_queued(workload: Object | None, pool: str) -> str:
     if workload is None:
-        return "Kueue has not picked it up yet"
+        return _NOT_SEEN
     if not workload["spec"].get("active", True):
         return "an administrator put it on hold"
     if holds(workload, "QuotaReserved") and holds(workload, "Evicted"):
@@ -49,10 +51,10 @@ def why_queued(workload: Object | None, pool: str) -> str:
         return f"its team's queue is not working ({message})"
     if "doesn't match node affinity" in message:
         return f"the cluster no longer has pool {pool} in the shape that it was submitted for"
-    return message if message and not holds(workload, "QuotaReserved") else "it is next in the queue"
+    return message if message and not holds(workload, "QuotaReserved") else _NOT_SEEN
 
 
-def why_starting(pending_pods: list[Object], pool: str) -> str:
+def why_starting(pending_pods: Sequence[Object], mount_failures: Sequence[Object], pool: str) -> str:
     for pod in pending_pods:
         status = pod.get("status", {})
         for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
@@ -67,4 +69,8 @@ def why_starting(pending_pods: list[Object], pool: str) -> str:
                 f"{host_of(pod['metadata']['name'])} has no node: pool {pool} may be scaling up, "
                 f"under repair or out of stock ({detail})"
             )
+    pending = {pod["metadata"]["uid"] for pod in pending_pods}
+    for event in reversed(mount_failures):
+        if event["involvedObject"].get("uid") in pending:
+            return f"a volume could not be mounted ({event['message']})"
     return "its pods are starting"

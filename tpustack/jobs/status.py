@@ -50,12 +50,13 @@ def status_of(
     workload: Object | None,
     slice_jobs: Sequence[Object] = (),
     pods: Sequence[Object] = (),
+    mount_failures: Sequence[Object] = (),
 ) -> JobStatus:
-    """`slice_jobs` and `pods` add detail to a job that has failed or is starting."""
+    """The last three add detail to a job that has failed or is starting."""
     metadata, progress = jobset["metadata"], jobset.get("status", {})
     labels, slices = metadata["labels"], jobset["spec"]["replicatedJobs"][0]
     created = datetime.fromisoformat(metadata["creationTimestamp"])
-    state, reason, exit_code = _verdict(jobset, workload, slice_jobs, pods)
+    state, reason, exit_code = _verdict(jobset, workload, slice_jobs, pods, mount_failures)
     counted = progress.get("restartsCountTowardsMax", 0)
     return JobStatus(
         name=metadata["name"],
@@ -75,7 +76,13 @@ def status_of(
     )
 
 
-def _verdict(jobset: Object, workload: Object | None, slice_jobs: Sequence[Object], pods: Sequence[Object]) -> _Verdict:
+def _verdict(
+    jobset: Object,
+    workload: Object | None,
+    slice_jobs: Sequence[Object],
+    pods: Sequence[Object],
+    mount_failures: Sequence[Object],
+) -> _Verdict:
     pool = jobset["metadata"]["labels"][POOL_LABEL]
     if holds(jobset, "Completed"):
         return "succeeded", "every host exited with code 0", 0
@@ -90,7 +97,7 @@ def _verdict(jobset: Object, workload: Object | None, slice_jobs: Sequence[Objec
     counts = jobset.get("status", {}).get("replicatedJobsStatus", [])
     if sum(count["ready"] + count["succeeded"] for count in counts) >= jobset["spec"]["replicatedJobs"][0]["replicas"]:
         return "running", "every host is running", None
-    return "starting", reasons.why_starting(list(pods), pool), None
+    return "starting", reasons.why_starting(pods, mount_failures, pool), None
 
 
 def _failure(jobset: Object, slice_jobs: Sequence[Object], pods: Sequence[Object]) -> tuple[str, int | None]:

@@ -72,6 +72,7 @@ def serve(layout: Layout, tag: str, kubernetes: Path, programs: dict[str, str]) 
 
 def main(kubernetes: str, *programs: str) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # It warns whenever more than ten pods report at once.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     layout = Layout(Path.cwd())
     tag = layout.marker.read_text()

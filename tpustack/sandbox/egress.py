@@ -14,6 +14,7 @@ Route = Callable[[str, int], int | None]
 
 class EgressProxy(ThreadingUnixStreamServer):
     daemon_threads = True
+    request_queue_size = 256
 
     def __init__(self, path: str, route: Route) -> None:
         super().__init__(path, _Tunnel)

@@ -77,6 +77,8 @@ class Google:
             check_node_pool(outputs, list(self.all("ResourcePolicy")))
         elif kind == "Bucket":
             (self._layout.buckets / outputs["name"]).mkdir(parents=True, exist_ok=True)
+        elif kind == "BucketIAMMember":  # A bucket that the stack file calls existing is taken to exist, empty.
+            (self._layout.buckets / outputs["bucket"]).mkdir(parents=True, exist_ok=True)
         elif kind == "BucketObject":
             write_atomically(self._layout.buckets / outputs["bucket"] / outputs["name"], outputs["content"])
         write_atomically(self._record(kind, resource_id), json.dumps(outputs))

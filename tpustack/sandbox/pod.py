@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tpustack.clients.http import RefusedError
-from tpustack.clients.kubernetes import PODS, Object
+from tpustack.clients.kubernetes import EVENTS, PODS, Object
 from tpustack.sandbox.container import Container, launch_of, now
 from tpustack.sandbox.container_log import ContainerLog
 from tpustack.sandbox.control_plane import ControlPlane
@@ -58,8 +58,10 @@ class Pod:
 
     def live(self) -> None:
         try:
-            while not self._is_stopping and (problem := self._missing_volume()):
-                self._report("Pending", waiting=problem)
+            if problem := self._missing_volume():
+                self._report("Pending")
+                self._announce("FailedMount", problem)
+            while not self._is_stopping and self._missing_volume():
                 time.sleep(1)
             succeeded = all(self._run([spec], "Pending") for spec in self._spec.get("initContainers", ()))
             succeeded = succeeded and self._run(self._spec["containers"], "Running")
@@ -161,7 +163,13 @@ class Pod:
             return self._machine.layout.buckets / str(volume["csi"]["volumeAttributes"]["bucketName"])
         return self._directory / "volumes" / str(volume["name"])
 
-    def _report(self, phase: str, waiting: str = "") -> None:
+    def _announce(self, reason: str, message: str) -> None:
+        pod = {"kind": "Pod", "namespace": self.namespace, "name": self.name, "uid": self._uid}
+        metadata = {"namespace": self.namespace, "generateName": f"{self.name}."}
+        event = {"metadata": metadata, "involvedObject": pod, "type": "Warning", "reason": reason, "message": message}
+        self._machine.plane.cluster.create(EVENTS, event)
+
+    def _report(self, phase: str) -> None:
         conditions = [{"type": kind, "status": str(self.ready)} for kind in ("Ready", "ContainersReady")]
         if self.lost_its_node and (self._kill_at is not None or not self.containers):
             conditions.append({"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"})
@@ -171,8 +179,8 @@ class Pod:
             "hostIP": LOOPBACK,
             "podIP": LOOPBACK,
             "startTime": self._started_at,
-            "initContainerStatuses": [self._status_of(spec, waiting) for spec in self._spec.get("initContainers", ())],
-            "containerStatuses": [self._status_of(spec, waiting) for spec in self._spec["containers"]],
+            "initContainerStatuses": [self._status_of(spec) for spec in self._spec.get("initContainers", ())],
+            "containerStatuses": [self._status_of(spec) for spec in self._spec["containers"]],
         }
         if status == self._reported or self.gone:
             return
@@ -189,7 +197,7 @@ class Pod:
                 _log.warning("Pod %s/%s: %s", self.namespace, self.name, error)
         self._reported = status
 
-    def _status_of(self, spec: Object, waiting: str) -> Object:
+    def _status_of(self, spec: Object) -> Object:
         container = self.containers.get(spec["name"])
         return {
             "name": spec["name"],
@@ -197,5 +205,5 @@ class Pod:
             "imageID": "",
             "ready": self.ready,
             "restartCount": self._restarts,
-            "state": container.state if container else {"waiting": {"reason": "ContainerCreating", "message": waiting}},
+            "state": container.state if container else {"waiting": {"reason": "ContainerCreating"}},
         }
