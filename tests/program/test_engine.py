@@ -110,6 +110,13 @@ def test_a_change_of_region_is_refused_before_anything_is_deleted(engine):
     assert len(list(Google(Layout(Path(engine.root))).all("NodePool"))) == 7
 
 
+def test_removing_a_team_is_refused_for_its_buckets_sake(engine):
+    edit(engine, TWO_TEAMS | {"teams": {"research": TWO_TEAMS["teams"]["research"]}})
+    with pytest.raises(TpustackError, match=r"jobs/evals. cannot be deleted\s+because it is protected"):
+        engine.run("up", "--yes")
+    assert len(list(Google(Layout(Path(engine.root))).all("Namespace"))) == 2
+
+
 def test_a_destroy_is_refused_before_anything_is_deleted(engine):
     with pytest.raises(TpustackError, match="protected"):
         engine.run("destroy", "--yes")
