@@ -1,4 +1,4 @@
-"""The few Kubernetes calls that jobs need. The full clients take longer to import than a submit takes to run."""
+"""The few Kubernetes calls that jobs need. The full clients are slow to import, which every command would pay."""
 
 import json
 import os
